@@ -181,14 +181,6 @@ fn conclude(answer: &Answer, format: Layout) {
     answer.warnings.iter().for_each(note);
 }
 
-/// Like [`Layout::print`], but text has only so many rows.
-fn print_briefly(table: &Table, format: Layout) {
-    match format {
-        Layout::Text => say(table.abridged(Table::LONG).trim_end()),
-        _ => format.print(table),
-    }
-}
-
 impl Fits {
     fn open(&self) -> Result<Vec<Posterior>, Error> {
         if self.origin.model.is_none()
@@ -247,8 +239,11 @@ impl PredictArguments {
             Fit::new(Draws::new(draws.names().to_vec(), vec![rows]))
         });
         let shown = pooled.as_ref().unwrap_or(&inference.fit);
-        let table = shown.overview(&[], &Overview::QUANTILES)?.table;
-        print_briefly(&table.without(&["ess_bulk", "ess_tail", "r_hat"]), format);
+        let hidden = ["ess_bulk", "ess_tail", "r_hat"];
+        match format {
+            Layout::Text => say(shown.abridged(&hidden)?.trim_end()),
+            _ => format.print(&shown.overview(&[], &Overview::QUANTILES)?.table.without(&hidden)),
+        }
         inference.warnings.iter().for_each(note);
         Ok(())
     }
@@ -263,7 +258,10 @@ impl CalibrateArguments {
             simulator.map(|path| Program::from_file(path, &source.include_paths)).transpose()?;
         let ranks = options.run(&model, simulator.as_ref(), &mut bar())?;
         let answer = ranks.answer()?;
-        print_briefly(&answer.tables[0].1, format);
+        match (format, &answer.tables[0].1) {
+            (Layout::Text, table) => say(table.abridged(Table::LONG).trim_end()),
+            (_, table) => format.print(table),
+        }
         format.remark(&format!("\n{}", ranks.sketch()));
         conclude(&answer, format);
         plot.map_or(Ok(()), |path| canfield_api::write_file(&path, ranks.to_svg()))?;

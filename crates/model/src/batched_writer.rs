@@ -74,15 +74,35 @@ impl BatchedWriter {
     ) -> Option<Result<(), Failure>> {
         let needed = self.input.len() - self.noise.len();
         self.input[..needed].copy_from_slice(&point[..needed]);
-        let mut rng = host.rng.as_deref()?.clone();
+        let mut rng = host.rng.as_deref().cloned();
         for (cell, variate) in self.input[needed..].iter_mut().zip(&*self.noise) {
-            *cell = variate.draw(&mut rng, &[]);
+            *cell = variate.draw(rng.as_mut()?, &[]);
         }
         let outputs = &mut [Output::Real(&mut [0.0]), Output::Real(&mut self.cells)];
         self.early.run(&self.input, outputs, host).ok()?;
-        *host.rng.as_deref_mut()? = rng;
+        if let Some((kept, advanced)) = host.rng.as_deref_mut().zip(rng) {
+            *kept = advanced;
+        }
         columns.copy_from_slice(&self.cells[..columns.len()]);
         let inputs = [&self.input[..], &self.cells].map(Input::Real);
         Some(self.late.run_on(&inputs, &mut [Output::Real(columns)], host))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_writer_that_draws_nothing_needs_no_generator() {
+        const ROWS: usize = 1000;
+        let b = ir::Builder::new();
+        let [x, powers] =
+            [b.input(ir::Type::Real), b.output(ir::Type::Real)].map(|it| b.needing(it, ROWS));
+        b.repeat(ROWS as i64, |at| b.store(powers, at, b.load_real(x, at).exp()));
+        let mut writer = BatchedCode::new(&b.finish(), ROWS, true).unwrap().writer();
+        let mut powers = [0.0; ROWS];
+        writer.run(&[0.0; ROWS], &mut powers, &mut Host::default()).unwrap().unwrap();
+        assert_eq!(powers, [1.0; ROWS]);
     }
 }

@@ -1,11 +1,18 @@
 //! Leave-one-out cross-validation by Pareto-smoothed importance sampling, after Vehtari, Gelman and
 //! Gabry (2017).
 
+use canfield_linalg::{add_scaled, dot};
 use rayon::prelude::*;
 
-use crate::mixing::{Centred, mean, variance};
+use crate::mixing::{Centred, greatest, mean, sum_over, variance};
 use crate::summary::split;
 use crate::{Draws, Psis};
+
+/// So many columns are copied out of the rows at once, which then stay in the cache.
+const NEIGHBOURS: usize = 12;
+
+/// Products this small may have lost digits, and are worked out from their logs.
+const NEAR_UNDERFLOW: f64 = 1e-250;
 
 /// How well a model predicts each observation when it is fitted to the others.
 #[derive(Clone, Debug, PartialEq)]
@@ -45,7 +52,12 @@ pub struct Total {
 impl Loo {
     /// Each column holds the finite log likelihood of one observation.
     pub fn new(draws: &Draws, columns: &[usize]) -> Self {
-        let points = || columns.par_iter().map(|&column| leave_out(draws, column)).collect();
+        let of_block = |columns: &[usize]| {
+            let block = draws.select(columns);
+            let point = |(at, &column)| LooPoint { column, ..leave_out(&block, at) };
+            columns.iter().enumerate().map(point).collect::<Vec<_>>()
+        };
+        let points = || columns.par_chunks(NEIGHBOURS).flat_map_iter(of_block).collect();
         Self {
             points: crate::in_parallel(points),
             threshold: Psis::threshold(draws.chains() * draws.length()),
@@ -99,14 +111,18 @@ fn leave_out(draws: &Draws, column: usize) -> LooPoint {
         .unwrap_or(1.0);
     let log_ratios: Vec<_> = log_likelihood.iter().map(|value| -value).collect();
     let psis = Psis::new(&log_ratios, efficiency);
-    let weighted = psis.log_weights.iter().zip(&log_likelihood).map(|(a, b)| a + b);
-    let (largest, terms) = exponentials(weighted.collect());
-    let sum: f64 = terms.iter().sum();
-    let elpd = largest + sum.ln();
+    let weighted = psis.weights.iter().zip(&likelihood).map(|(a, b)| a * b);
+    let (mut scale, mut terms): (_, Vec<_>) = (shift, weighted.collect());
+    if greatest(&terms) < NEAR_UNDERFLOW {
+        let weighted = psis.log_weights.iter().zip(&log_likelihood).map(|(a, b)| a + b);
+        (scale, terms) = exponentials(weighted.collect());
+    }
+    let sum = sum_over(&terms, |term| term);
+    let elpd = scale + sum.ln();
     // The variance of the weighted mean over its square, in a form that cannot overflow.
-    let spread: f64 = (terms.iter().zip(&psis.log_weights))
-        .map(|(term, log_weight)| (term / sum - log_weight.exp()).powi(2))
-        .sum();
+    let mut deviations = psis.weights.clone();
+    add_scaled(&mut deviations, -1.0 / sum, &terms);
+    let spread = dot(&deviations, &deviations);
     LooPoint {
         column,
         elpd,
@@ -119,7 +135,22 @@ fn leave_out(draws: &Draws, column: usize) -> LooPoint {
 
 /// The largest of some logs, and the exponentials of all of them less that one.
 fn exponentials(mut logs: Vec<f64>) -> (f64, Vec<f64>) {
-    let largest = logs.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+    let largest = greatest(&logs);
     logs.iter_mut().for_each(|log| *log = (*log - largest).exp());
     (largest, logs)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Draws, Loo};
+
+    /// Too few draws are smoothed, so the estimate is the harmonic mean of the likelihoods.
+    #[test]
+    fn likelihoods_may_differ_by_more_than_a_real_holds() {
+        for least in [-3.0, -600.0, -5000.0_f64] {
+            let draws = Draws::new(vec![String::new()], vec![vec![-1.0, least, -2.0, least]]);
+            let exact = least - ((2.0 + (1.0 + least).exp() + (2.0 + least).exp()) / 4.0).ln();
+            assert!((Loo::new(&draws, &[0]).points[0].elpd - exact).abs() < 1e-11);
+        }
+    }
 }

@@ -110,11 +110,26 @@ pub(crate) fn variance(values: &[f64]) -> f64 {
     sum_over(values, |value| (value - mean) * (value - mean)) / (values.len() as f64 - 1.0)
 }
 
-/// Sums a term for each value, in eight lanes that the compiler can vectorise.
-fn sum_over(values: &[f64], term: impl Fn(f64) -> f64) -> f64 {
-    let ((chunks, rest), mut lanes) = (values.as_chunks::<8>(), [0.0; 8]);
+/// Sums a term for each value.
+pub(crate) fn sum_over(values: &[f64], term: impl Fn(f64) -> f64) -> f64 {
+    reduce(values, term, 0.0, |sum, term| sum + term)
+}
+
+/// The greatest of the values that are not NaN.
+pub(crate) fn greatest(values: &[f64]) -> f64 {
+    reduce(values, |value| value, f64::NEG_INFINITY, |most, it| if it > most { it } else { most })
+}
+
+/// Combines a term for each value, in eight lanes that the compiler can vectorise.
+fn reduce(
+    values: &[f64],
+    term: impl Fn(f64) -> f64,
+    identity: f64,
+    combine: impl Fn(f64, f64) -> f64,
+) -> f64 {
+    let ((chunks, rest), mut lanes) = (values.as_chunks::<8>(), [identity; 8]);
     for chunk in chunks {
-        (0..8).for_each(|lane| lanes[lane] += term(chunk[lane]));
+        (0..8).for_each(|lane| lanes[lane] = combine(lanes[lane], term(chunk[lane])));
     }
-    rest.iter().map(|&value| term(value)).chain(lanes).sum()
+    rest.iter().map(|&value| term(value)).chain(lanes).fold(identity, combine)
 }

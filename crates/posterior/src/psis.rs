@@ -1,13 +1,19 @@
 //! Pareto-smoothed importance sampling, after Vehtari, Simpson, Gelman, Yao and Gabry (2024), with
 //! the constants of R's `loo::psis`.
 
+use canfield_linalg::{dot, log_product};
+
+use crate::mixing::{greatest, sum_over};
+
 /// A shorter tail is left as it is.
 const SHORTEST_TAIL: usize = 5;
 
 /// Importance weights whose largest values were replaced by the quantiles of a fitted tail.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Psis {
-    /// The logs of the weights, which sum to one. All are NaN if no ratio was finite.
+    /// The weights, which sum to one. All are NaN if no ratio was finite.
+    pub weights: Vec<f64>,
+    /// Their logs, which do not underflow.
     pub log_weights: Vec<f64>,
     /// The shape of the generalised Pareto distribution of the largest ratios. It is infinite if
     /// they are too few or all equal.
@@ -20,14 +26,18 @@ impl Psis {
     /// `efficiency` is the effective number of draws for each actual one: 1 if they are independent.
     pub fn new(log_ratios: &[f64], efficiency: f64) -> Self {
         let usable = |ratio: f64| if ratio.is_finite() { ratio } else { f64::NEG_INFINITY };
-        let largest = log_ratios.iter().copied().map(usable).fold(f64::NEG_INFINITY, f64::max);
-        let mut log_weights: Vec<_> = log_ratios.iter().map(|&r| usable(r) - largest).collect();
+        let mut log_weights: Vec<_> = log_ratios.iter().copied().map(usable).collect();
+        let largest = greatest(&log_weights);
+        log_weights.iter_mut().for_each(|weight| *weight -= largest);
         let count = log_ratios.len() as f64;
         let tail = (0.2 * count).min(3.0 * (count / efficiency).sqrt()).ceil() as usize;
         let k = smooth_tail(&mut log_weights, tail).unwrap_or(f64::INFINITY);
-        let total = log_weights.iter().map(|weight| weight.exp()).sum::<f64>().ln();
-        log_weights.iter_mut().for_each(|weight| *weight -= total);
-        Self { log_weights, k }
+        let mut weights: Vec<_> = log_weights.iter().map(|weight| weight.exp()).collect();
+        let total = sum_over(&weights, |weight| weight);
+        let log_total = total.ln();
+        weights.iter_mut().for_each(|weight| *weight /= total);
+        log_weights.iter_mut().for_each(|weight| *weight -= log_total);
+        Self { weights, log_weights, k }
     }
 
     /// The largest `k` at which estimates from so many draws are reliable.
@@ -37,7 +47,7 @@ impl Psis {
 
     /// The number of independent, unweighted draws that independent draws with these weights are worth.
     pub fn effective_draws(&self) -> f64 {
-        1.0 / self.log_weights.iter().map(|weight| (2.0 * weight).exp()).sum::<f64>()
+        1.0 / dot(&self.weights, &self.weights)
     }
 }
 
@@ -46,19 +56,20 @@ fn smooth_tail(log_weights: &mut [f64], length: usize) -> Option<f64> {
     if length < SHORTEST_TAIL {
         return None;
     }
-    let by_weight =
-        |a: &usize, b: &usize| log_weights[*a].total_cmp(&log_weights[*b]).then(a.cmp(b));
-    let mut order: Vec<_> = (0..log_weights.len()).collect();
-    let (_, &mut below, tail) =
-        order.select_nth_unstable_by(log_weights.len() - length - 1, by_weight);
-    tail.sort_unstable_by(by_weight);
-    if -log_weights[tail[0]] < f64::EPSILON / 100.0 {
+    let mut order = log_weights.to_vec();
+    let (_, &mut below, _) =
+        order.select_nth_unstable_by(log_weights.len() - length - 1, f64::total_cmp);
+    let mut tail: Vec<_> =
+        log_weights.iter().copied().zip(0..).filter(|&(weight, _)| weight >= below).collect();
+    tail.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let tail = &tail[tail.len().checked_sub(length)?..];
+    if -tail[0].0 < f64::EPSILON / 100.0 {
         return None;
     }
-    let cutoff = log_weights[below].exp();
-    let excesses: Vec<_> = tail.iter().map(|&at| log_weights[at].exp() - cutoff).collect();
+    let cutoff = below.exp();
+    let excesses: Vec<_> = tail.iter().map(|(weight, _)| weight.exp() - cutoff).collect();
     let (k, scale) = fit_pareto(&excesses)?;
-    for (rank, &at) in tail.iter().enumerate() {
+    for (rank, &(_, at)) in tail.iter().enumerate() {
         let probability = (rank as f64 + 0.5) / length as f64;
         let quantile = scale * (-k * (-probability).ln_1p()).exp_m1() / k;
         log_weights[at] = (quantile + cutoff).ln().min(0.0);
@@ -71,7 +82,7 @@ fn smooth_tail(log_weights: &mut [f64], length: usize) -> Option<f64> {
 fn fit_pareto(sample: &[f64]) -> Option<(f64, f64)> {
     let size = sample.len() as f64;
     let (quartile, largest) = (sample[(size / 4.0 + 0.5) as usize - 1], sample[sample.len() - 1]);
-    let shape = |rate: f64| sample.iter().map(|x| (-rate * x).ln_1p()).sum::<f64>() / size;
+    let shape = |rate: f64| log_product(sample.iter().map(|x| 1.0 - rate * x)) / size;
     let points = 30 + sample.len().isqrt();
     let grid: Vec<_> = (0..points)
         .map(|point| {

@@ -3,8 +3,8 @@
 use canfield_posterior::{Summary, summarize};
 
 use crate::source::all;
-use crate::table::Row;
-use crate::words::fixed;
+use crate::table::{Row, abridge};
+use crate::words::{fixed, printable};
 use crate::{Fit, FitError, Source, Table, Verdict};
 
 /// Summaries of some variables, and what they and the sampler's statistics say about the fit.
@@ -33,6 +33,17 @@ impl<S: Source> Fit<S> {
             table: self.table(&summaries, probabilities),
             verdict: Verdict::new(self, &self.statistics()?, &summaries),
         })
+    }
+
+    /// The usual summary as [abridged](Table::abridged) text, less the columns with some headings.
+    /// Only the rows that it shows are worked out.
+    pub fn abridged(&self, hidden: &[&str]) -> Result<String, S::Error> {
+        let columns = self.outputs();
+        let names: Vec<_> = columns.iter().map(|&column| printable(&self.label(column))).collect();
+        let (shown, rest) = abridge(&names, Table::LONG);
+        let shown: Vec<_> = shown.into_iter().map(|at| columns[at]).collect();
+        let summaries = self.summaries(&shown, &Overview::QUANTILES)?;
+        Ok(format!("{}{rest}", self.table(&summaries, &Overview::QUANTILES).without(hidden)))
     }
 
     pub(crate) fn summaries(

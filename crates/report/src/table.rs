@@ -62,29 +62,11 @@ impl Table {
     }
 
     /// The table as text of at most so many rows, with a line on any that are left out.
-    ///
-    /// Each variable has its first few elements. Whole variables fill the room that is left, in
-    /// their order, so the parameters have the first claim.
     pub fn abridged(&self, most: usize) -> String {
-        fn variable(row: &Row) -> &str {
-            row.name.split('[').next().unwrap_or_default()
-        }
-        if self.rows.len() <= most {
-            return self.to_string();
-        }
-        let variables: Vec<_> = self.rows.chunk_by(|a, b| variable(a) == variable(b)).collect();
-        let leading: usize = variables.iter().map(|rows| rows.len().min(LEADING)).sum();
-        let (mut spare, mut rows, mut cut) = (most.saturating_sub(leading), Vec::new(), Vec::new());
-        for all in variables {
-            let left = spare.checked_sub(all.len().saturating_sub(LEADING));
-            spare = left.unwrap_or(spare);
-            let count = left.map_or(LEADING, |_| all.len()).min(most - rows.len());
-            rows.extend_from_slice(&all[..count]);
-            cut.extend((count < all.len()).then(|| variable(&all[0])));
-        }
-        let rest = counted(self.rows.len() - rows.len(), "more row");
-        let shown = Self { subject: self.subject, headings: self.headings.clone(), rows };
-        format!("{shown}... and {rest} of {}\n", list(&cut, 6, |name| name.to_string()))
+        let names: Vec<_> = self.rows.iter().map(|row| &row.name[..]).collect();
+        let (shown, rest) = abridge(&names, most);
+        let rows = shown.into_iter().map(|at| self.rows[at].clone()).collect();
+        format!("{}{rest}", Self { subject: self.subject, headings: self.headings.clone(), rows })
     }
 
     /// The same table, less the columns with these headings.
@@ -134,6 +116,30 @@ impl Table {
         };
         format!("[{}\n]\n", self.rows().map(object).collect::<Vec<_>>().join(","))
     }
+}
+
+/// The places of at most so many names, and a line on any others.
+///
+/// Each variable has its first few elements. Whole variables fill the room that is left, in
+/// their order, so the parameters have the first claim.
+pub(crate) fn abridge(names: &[impl AsRef<str>], most: usize) -> (Vec<usize>, String) {
+    let places: Vec<_> = (0..names.len()).collect();
+    if names.len() <= most {
+        return (places, String::new());
+    }
+    let variable = |at: usize| names[at].as_ref().split('[').next().unwrap_or_default();
+    let variables: Vec<_> = places.chunk_by(|&a, &b| variable(a) == variable(b)).collect();
+    let leading: usize = variables.iter().map(|all| all.len().min(LEADING)).sum();
+    let (mut spare, mut shown, mut cut) = (most.saturating_sub(leading), Vec::new(), Vec::new());
+    for all in variables {
+        let left = spare.checked_sub(all.len().saturating_sub(LEADING));
+        spare = left.unwrap_or(spare);
+        let count = left.map_or(LEADING, |_| all.len()).min(most - shown.len());
+        shown.extend_from_slice(&all[..count]);
+        cut.extend((count < all.len()).then(|| variable(all[0])));
+    }
+    let rest = counted(names.len() - shown.len(), "more row");
+    (shown, format!("... and {rest} of {}\n", list(&cut, 6, |name| name.to_string())))
 }
 
 impl fmt::Display for Table {

@@ -233,7 +233,7 @@ impl<'a> Subject<'a> {
         let all: Vec<_> = (0..self.units.labels.len()).collect();
         let (width, mut points) = (BUDGET.div_ceil(self.points.count), Vec::new());
         // Smoothing takes most of the time, and is shown in parts of so many units.
-        const PART: usize = 256;
+        const PART: usize = 1024;
         self.work.plan(all.chunks(width).map(|block| block.len().div_ceil(PART)).sum());
         for block in all.chunks(width) {
             let values = self.log_likelihoods(block, &self.points, self.work.threads)?;
@@ -243,8 +243,7 @@ impl<'a> Subject<'a> {
                 return Err(FitError::NotFinite(self.units.labels[block[at]].clone()).into());
             }
             for columns in all[..block.len()].chunks(PART) {
-                let own = Loo::new(&values.select(columns), &all[..columns.len()]);
-                points.extend(own.points);
+                points.extend(Loo::new(&values, columns).points);
                 self.work.step()?;
             }
         }

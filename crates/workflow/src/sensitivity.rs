@@ -81,7 +81,7 @@ impl Sensitivity {
                 let message = format!("Pareto k is high for scaling the {name}, so its sensitivities are unreliable");
                 answer.warnings.push(warning(&message, "take more draws"));
             }
-            both.map(|psis| psis.log_weights.iter().map(|log| log.exp()).collect::<Vec<_>>())
+            both.map(|psis| psis.weights)
         });
 
         let is_usual = |&column: &usize| {

@@ -107,7 +107,7 @@ impl RowMethod for Pathfinder {
         let picks = match weighed.as_ref().filter(|_| self.psis_resample) {
             Some((_, psis)) => {
                 let mut rng = Stream::Sampler.rng(self.start.seed, self.start.id + self.num_paths);
-                resample(&psis.log_weights, self.num_psis_draws as usize, &mut rng)
+                resample(&psis.weights, self.num_psis_draws as usize, &mut rng)
             }
             None => (0..log_ratios.len()).collect(),
         };

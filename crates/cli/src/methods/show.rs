@@ -1,7 +1,7 @@
 //! What a method's command prints.
 
 use canfield_api::methods::Trust;
-use canfield_api::{Draws, Error, Fit, Inference, Model, Outputs, Overview, Table, counted};
+use canfield_api::{Draws, Error, Fit, Inference, Model, Outputs, Table, counted};
 use serde::Deserialize;
 use serde_json::{Map, Value as Json};
 
@@ -17,7 +17,7 @@ pub fn results(
         Some("optimize") => optimum(model, &fit.draws, &metadata)?,
         Some("generate") => {
             let fit = Fit::new(fit.draws);
-            let table = fit.overview(&[], &Overview::QUANTILES)?.table.abridged(Table::LONG);
+            let table = fit.abridged(&[])?;
             say(format!("{} with seed {}.\n\n{table}", fit.size(), options["seed"]));
         }
         _ => {
@@ -30,8 +30,7 @@ pub fn results(
                 options["seed"]
             ));
             // These are about chains, and would look like a seal of approval.
-            let table = Fit::new(draws).overview(&[], &Overview::QUANTILES)?.table;
-            say(table.without(&["mcse", "ess_bulk", "ess_tail", "r_hat"]).abridged(Table::LONG));
+            say(Fit::new(draws).abridged(&["mcse", "ess_bulk", "ess_tail", "r_hat"])?);
             let trust = metadata.get("trust").and_then(|trust| Trust::deserialize(trust).ok());
             trust.iter().map(describe_trust).for_each(say);
         }

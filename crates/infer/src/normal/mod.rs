@@ -86,18 +86,17 @@ impl Elbo {
     }
 }
 
-/// Picks `count` indexes in proportion to weights that sum to one, given as logs, in random order.
+/// Picks `count` indexes in proportion to weights that sum to one, in random order.
 ///
 /// The picks are systematic, which adds less noise than independent ones would.
-pub fn resample(log_weights: &[f64], count: usize, rng: &mut Rng) -> Vec<usize> {
+pub fn resample(weights: &[f64], count: usize, rng: &mut Rng) -> Vec<usize> {
     let (mut picks, mut reach) = (Vec::with_capacity(count), rng.random::<f64>());
-    for (index, log_weight) in log_weights.iter().enumerate() {
-        reach += log_weight.exp() * count as f64;
+    for (index, weight) in weights.iter().enumerate() {
+        reach += weight * count as f64;
         picks.resize((reach as usize).min(count), index);
     }
     // Rounding can leave the sum a hair short.
-    let heaviest =
-        (0..log_weights.len()).max_by(|&a, &b| log_weights[a].total_cmp(&log_weights[b]));
+    let heaviest = (0..weights.len()).max_by(|&a, &b| weights[a].total_cmp(&weights[b]));
     picks.resize(count, heaviest.unwrap_or(0));
     picks.shuffle(rng);
     picks

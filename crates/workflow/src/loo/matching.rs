@@ -64,10 +64,7 @@ impl Matcher<'_> {
         'moves: while moves.is_empty() || psis.k > threshold {
             for &spread in spreads.iter().filter(|_| moves.len() < MOST_MOVES) {
                 let from = Normal::new(points.iter().map(|it| (it, 1.0 / count as f64)), spread);
-                let to = Normal::new(
-                    points.iter().zip(psis.log_weights.iter().map(|it| it.exp())),
-                    spread,
-                );
+                let to = Normal::new(points.iter().zip(psis.weights.iter().copied()), spread);
                 let Some((from, to)) = from.zip(to) else { continue };
                 let moved = moved(&points, [(&from, &to)]);
                 let at_moved = self.evaluate(moved.iter())?;
@@ -96,8 +93,7 @@ impl Matcher<'_> {
         let weights = Psis::new(&values.iter().zip(sources).map(ratio).collect::<Vec<_>>(), 1.0);
         let terms = weights.log_weights.iter().zip(&values).map(|(weight, [_, own])| weight + own);
         let elpd = log_sum_exp(terms.clone());
-        let deviations =
-            terms.zip(&weights.log_weights).map(|(term, it)| (term - elpd).exp() - it.exp());
+        let deviations = terms.zip(&weights.weights).map(|(term, it)| (term - elpd).exp() - it);
         let mcse = deviations.map(|it| it * it).sum::<f64>().ln_1p().sqrt();
         let (p, ess) = (old.p + old.elpd - elpd, weights.effective_draws());
         Ok(if elpd.is_finite() { LooPoint { elpd, mcse, p, k: psis.k, ess, ..old } } else { old })
