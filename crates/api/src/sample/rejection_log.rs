@@ -98,6 +98,10 @@ impl RejectionLog {
 
     /// Finds the bounds that would have spared the chain its rejections, given two typical points.
     pub fn suggest_bounds(&mut self, evaluator: &mut Evaluator, typical: [&[f64]; 2]) {
+        // Beside one point alone, a wall that other parameters move would pass for a bound.
+        if typical[0] == typical[1] {
+            return;
+        }
         let deadline = Instant::now() + TRACING_OVERRUN;
         let walls = self.walls.iter().filter(|wall| wall.point.len() == typical[0].len());
         for Wall { problem, point, .. } in walls {

@@ -141,6 +141,16 @@ fn a_slanted_wall_is_not_taken_for_a_bound() {
 }
 
 #[test]
+fn one_draw_names_no_bound() {
+    let text = "parameters { real a, b; }
+        model { a ~ std_normal(); b ~ std_normal(); if (abs(a - b) > 0.01) reject(\"apart\"); }";
+    let nuts = Settings { warmup: Some(0), adaptation: None, ..Settings::default() };
+    let options = SampleOptions { nuts, draws: 1, init_radius: 0.0, ..chains(4) };
+    let described = describe_rejections(&fit(text, "", options).1).concat();
+    assert!(described.contains("apart") && !described.contains("declare"), "{described}");
+}
+
+#[test]
 fn jumps_do_not_shrink_the_step() {
     // A staircase under a normal, whose variance is that of the normal and a twelfth of two stairs.
     let text = "parameters { real x, y; }
