@@ -1,8 +1,12 @@
 //! Runs code whose results are wanted once, while the data is being bound.
 
-use canfield_ir::{self as ir, Builder, Constants, Failure, Program};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use canfield_ir::{
+    self as ir, Builder, Constants, Failure, Invocation, Operands, Output, Program, Routine, Slice,
+};
 use canfield_library::Tensor;
-use canfield_runtime::{Executable, Host, interpret_growing, with_outputs};
+use canfield_runtime::{Executable, Host, constants_of, interpret};
 
 use crate::parts::Known;
 
@@ -29,24 +33,17 @@ pub fn evaluate<'b>(
     let sizes: Vec<_> = tensors.iter().flat_map(|tensor| tensor.dims()).collect();
     let all_sizes = Tensor::alloc(b, ir::Type::Int, &[b.int(sizes.len() as i64)]);
     (0_i64..).zip(sizes).for_each(|(at, &size)| all_sizes.set(&[b.int(at)], size));
-    let mut lengths = Vec::new();
-    for tensor in tensors.iter().chain([&all_sizes]) {
-        let output = b.output(tensor.ty());
-        b.reserve(output, tensor.count());
-        Tensor::dense(output, b.int(0_i64), tensor.dims()).assign(tensor);
-        let count = tensor.count().known().map(|count| count as usize);
-        if let Some(count) = count {
-            b.needing(output, count);
-        }
-        lengths.push(count.map(|count| (tensor.ty(), count)));
-    }
-    let lengths: Option<Vec<_>> = lengths.into_iter().collect();
+    let collector = Arc::new(Collector::default());
+    b.invoke(Invocation {
+        routine: collector.clone(),
+        dims: Vec::new(),
+        inputs: tensors.iter().chain([&all_sizes]).map(Tensor::slice).collect(),
+        // An output, though it is empty, keeps the call from being dead code.
+        outputs: vec![Slice::new(b.needing(b.output(ir::Type::Int), 0), 0_i64)],
+    });
+    run(&finish(b), host)?;
 
-    let program = finish(b);
-    let mut outputs = match lengths {
-        Some(lengths) if is_heavy(&program) => run_natively(&program, &lengths, host)?,
-        _ => interpret_growing(&program, &[], host)?,
-    };
+    let mut outputs = collector.replace(Vec::new());
     let all_sizes = outputs.pop().expect("the sizes are the last output");
     let mut sizes = all_sizes.as_input().ints().iter().map(|&size| size as usize);
     let known = |(tensor, numbers): (&Tensor, _)| Known {
@@ -61,23 +58,34 @@ pub fn is_heavy(program: &Program) -> bool {
     ir::cost::instructions_run(program, UNKNOWN_ROUNDS) > WORTH_COMPILING
 }
 
-/// Runs a program whose outputs have these types and lengths.
+/// Runs a program that has no input, and one empty output.
 #[expect(unsafe_code)]
-fn run_natively(
-    program: &Program,
-    lengths: &[(ir::Type, usize)],
-    host: &mut Host<'_>,
-) -> Result<Vec<Constants>, Failure> {
+fn run(program: &Program, host: &mut Host<'_>) -> Result<(), Failure> {
+    let outputs = &mut [Output::Int(&mut [])];
     // SAFETY: lowering guards every access.
-    let Ok(executable) = (unsafe { Executable::compile(program) }) else {
-        return interpret_growing(program, &[], host);
-    };
+    let compiled = is_heavy(program).then(|| unsafe { Executable::compile(program) });
+    let Some(Ok(executable)) = compiled else { return interpret(program, &[], outputs, host) };
     let mut rng_before = host.rng.as_deref().cloned();
-    with_outputs(lengths, |outputs| executable.instance().run(&[], outputs, host)).map_err(
-        |failure| {
-            // Only the interpreter words a failure. What was printed is not printed again.
-            let mut silent = Host { rng: rng_before.as_mut(), print: None, cancel: host.cancel };
-            interpret_growing(program, &[], &mut silent).err().unwrap_or(failure)
-        },
-    )
+    executable.instance().run(&[], outputs, host).map_err(|failure| {
+        // Only the interpreter words a failure. What was printed is not printed again.
+        let mut silent = Host { rng: rng_before.as_mut(), print: None, cancel: host.cancel };
+        interpret(program, &[], outputs, &mut silent).err().unwrap_or(failure)
+    })
+}
+
+/// Keeps a copy of its inputs, whose lengths may be known only when it runs.
+#[derive(Debug, Default)]
+struct Collector(Mutex<Vec<Constants>>);
+
+impl Collector {
+    fn replace(&self, copies: Vec<Constants>) -> Vec<Constants> {
+        std::mem::replace(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner), copies)
+    }
+}
+
+impl Routine for Collector {
+    fn run(&self, operands: Operands<'_, '_>) -> Result<(), Failure> {
+        self.replace(operands.inputs.iter().copied().map(constants_of).collect::<Result<_, _>>()?);
+        Ok(())
+    }
 }

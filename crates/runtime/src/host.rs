@@ -72,7 +72,7 @@ pub(crate) fn room_to_copy(cells: Input<'_>) -> Result<(), Failure> {
 }
 
 /// A copy of some cells to share, if there is memory for it.
-pub(crate) fn constants_of(cells: Input<'_>) -> Result<Constants, Failure> {
+pub fn constants_of(cells: Input<'_>) -> Result<Constants, Failure> {
     room_to_copy(cells)?;
     Ok(match cells {
         Input::Real(reals) => Constants::Real(reals.into()),

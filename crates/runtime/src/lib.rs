@@ -11,8 +11,8 @@ mod interpreter;
 mod native;
 mod text;
 
-pub use host::{Host, MAX_DEPTH, is_cancellation};
-pub use interpreter::{interpret, interpret_growing, with_outputs};
+pub use host::{Host, MAX_DEPTH, constants_of, is_cancellation};
+pub use interpreter::interpret;
 pub use native::{Executable, Instance, Options};
 pub use text::append as append_message;
 

@@ -311,3 +311,31 @@ fn many_small_factorisations_run_across_rows() {
     // One matrix that all the rows share is factorised once instead.
     assert_eq!(["s", "2"].map(invoked), [false, true]);
 }
+
+#[test]
+fn a_solver_that_the_data_rules_out_in_each_round_is_not_compiled() {
+    let functions = "vector fall(real t, vector y, real k) { return -k * y; }
+        real left(int kind, real k) {
+            if (kind == 1) return exp(-k);
+            if (kind == 2) return square(exp(-k / 2));
+            return ode_rk45_tol(fall, [1]', 0, {1}, 1e-10, 1e-10, 1000, k)[1, 1];
+        }";
+    for (kinds, needs_solver) in [("2, 1, 2", false), ("2, 3, 1", true)] {
+        let body = format!(
+            "for (n in 1:3) {{ if (p[n] < 0) continue; target += n * left({{{kinds}}}[n], p[n]); }}"
+        );
+        let model = model(&text(functions, &body, 3), "");
+        let (value, slopes) = gradient(&model, Density::default(), &[0.5, 1.0, -1.0]);
+        let [first, second] = [(-0.5_f64).exp(), 2.0 * (-1.0_f64).exp()];
+        assert_close(
+            &[&[value], &slopes[..]].concat(),
+            &[first + second, -first, -second, 0.0],
+            1e-8,
+        );
+        let tree = Arc::new(model.program().checked().clone());
+        let bound = Bound::new(tree, &data(""), &mut Host::default()).unwrap();
+        let lowered = bound.density(Density::default());
+        let is_solver = |kind: &Kind| matches!(kind, Kind::Invoke(_));
+        assert_eq!(canfield_ir::contains(&lowered.entry().body, &is_solver), needs_solver);
+    }
+}

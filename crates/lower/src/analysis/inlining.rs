@@ -1,4 +1,4 @@
-//! Chooses the functions to inline.
+//! The calls between functions, and which of them to inline.
 
 use canfield_check::Program;
 use canfield_check::tree::{Callee, Expr, ExprKind, Stmt, StmtKind};
@@ -15,6 +15,8 @@ const BUDGET: usize = 10_000;
 struct Body {
     size: usize,
     callees: Vec<usize>,
+    /// Whether it hands a function to a built-in.
+    has_callback: bool,
 }
 
 /// Whether each function is inlined.
@@ -50,6 +52,19 @@ pub fn decide(program: &Program) -> Vec<bool> {
     inlined
 }
 
+/// Whether some statements hand a function to a built-in, themselves or through their calls.
+pub fn reach_callback(program: &Program, list: &[Stmt]) -> bool {
+    let (mut waiting, mut is_seen) = (vec![list], vec![false; program.functions.len()]);
+    while let Some(body) = waiting.pop().map(Body::of) {
+        if body.has_callback {
+            return true;
+        }
+        let new = body.callees.into_iter().filter(|&id| !std::mem::replace(&mut is_seen[id], true));
+        waiting.extend(new.map(|id| &program.functions[id].body[..]));
+    }
+    false
+}
+
 impl Body {
     fn of(list: &[Stmt]) -> Self {
         let mut body = Self::default();
@@ -78,6 +93,7 @@ impl Body {
             Callee::Builtin(_) => {}
             Callee::User(id) => self.callees.push(id.0 as usize),
             Callee::HigherOrder(_, functions) => {
+                self.has_callback = true;
                 self.callees.extend(functions.iter().map(|given| given.function.0 as usize));
             }
         }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use canfield_check::Program;
 use canfield_check::tree::{ExprKind, FunctionId, Place, Stmt, StmtKind, VariableId};
 pub use canfield_check::walk;
+pub use inlining::reach_callback;
 
 /// A program, with the decisions that hold for every way of lowering it.
 pub struct Plan {
@@ -36,7 +37,7 @@ impl Plan {
         self.in_memory[variable.0 as usize]
     }
 
-    /// Whether calls of a function are replaced by its body.
+    /// Whether all calls of a function are replaced by its body.
     pub fn inlined(&self, function: FunctionId) -> bool {
         self.inlined[function.0 as usize]
     }

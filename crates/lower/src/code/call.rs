@@ -34,6 +34,10 @@ impl<'p, 'b> Lowerer<'p, 'b> {
         let name = match callee {
             Callee::User(function) => return self.call_treated(*function, arguments, unnormalized),
             Callee::Builtin(name) => name,
+            Callee::HigherOrder(..) if self.dry_run.is_some() => {
+                self.dry_run = Some(true);
+                return ty.map(|ty| parts::placeholder(self.b, ty));
+            }
             Callee::HigherOrder(name, functions) => {
                 for function in functions {
                     arguments.insert(function.position, self.function_argument(function));

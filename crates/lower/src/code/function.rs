@@ -12,11 +12,11 @@ use rustc_hash::FxHashMap;
 use super::control::Flags;
 use super::{Lowerer, Marking, Target, Treatment};
 use crate::CallSites;
-use crate::analysis::Plan;
+use crate::analysis::{Plan, reach_callback};
 use crate::parts::{self, Carrier, Merge};
 
-/// The most calls of recursive functions that are inlined in one program, and the size in registers
-/// at which that stops. They bound the code for a recursion that branches or does not end.
+/// The most calls of recursive or large functions that are inlined in one program, and the size in
+/// registers at which that stops. They bound the code for calls that branch or do not end.
 const MOST_UNFOLDED: usize = 128;
 const LARGEST_UNFOLDING: usize = 100_000;
 
@@ -82,17 +82,21 @@ impl<'p, 'b> Lowerer<'p, 'b> {
             self.inline(&instance, &values)
         } else if self.may_unfold(function) {
             self.unfold(&instance, &values)
+        } else if let Some(has_met) = &mut self.dry_run {
+            let function = &self.program[function];
+            *has_met |= reach_callback(self.program, &function.body);
+            function.returns.as_ref().map(|ty| parts::placeholder(self.b, ty))
         } else {
             self.call_subroutine(&instance, &values)
         }
     }
 
-    /// Whether a recursive function may be inlined here: the data must have decided every branch
-    /// since its last call began, so that the unfolding ends where the recursion does.
+    /// Whether a recursive or large function may be inlined here, where the data may rule out most
+    /// of it. The data must have decided every branch since any open call of it began, so that the
+    /// unfolding ends where a recursion does.
     fn may_unfold(&self, function: FunctionId) -> bool {
         let last = self.unfolding.iter().rfind(|call| call.0 == function);
-        self.program[function].recursive
-            && self.unfolded < MOST_UNFOLDED
+        self.unfolded < MOST_UNFOLDED
             && self.b.size() < LARGEST_UNFOLDING
             && last.is_none_or(|call| call.1 == self.branches())
     }
@@ -102,7 +106,7 @@ impl<'p, 'b> Lowerer<'p, 'b> {
         self.depth - self.context.inlined
     }
 
-    /// Inlines a recursive function, whose variables its caller may have too.
+    /// Inlines a function whose variables its caller may have too.
     fn unfold(&mut self, instance: &Instance, arguments: &[Value<'b>]) -> Option<Value<'b>> {
         let (variables, fixed) = (self.variables.clone(), self.fixed.clone());
         self.unfolded += 1;

@@ -1,5 +1,7 @@
 //! Loops.
 
+use std::ops::RangeInclusive;
+
 use canfield_check::tree::{Callee, Expr, ExprKind, Stmt, VariableId};
 use canfield_ir::{Int, Kind};
 use canfield_library::{Type, Value, message};
@@ -7,12 +9,16 @@ use canfield_library::{Type, Value, message};
 use super::Lowerer;
 use super::control::{Exits, Flags};
 use super::interval::Interval;
-use crate::analysis::walk;
+use crate::analysis::{reach_callback, walk};
 use crate::parts;
 
 /// A counted loop of at most this many rounds idles through those that a jump skips. Unlike a
 /// `while`, that can run in vector batches even if the jump depends on parameters.
 const MOST_IDLE_ROUNDS: i64 = 256;
+
+/// The most rounds that are unrolled to be rid of a solver. So many copies of a body are still far less
+/// code than a solver's function with its derivatives.
+const MOST_UNROLLED: i64 = 8;
 
 /// A loop that is being built.
 #[derive(Clone, Copy)]
@@ -141,8 +147,13 @@ impl<'p, 'b> Lowerer<'p, 'b> {
         the_loop: Loop<'p>,
         first: Int<'b>,
         last: Int<'b>,
-        bind: impl FnOnce(&mut Self, Int<'b>),
+        bind: impl Fn(&mut Self, Int<'b>),
     ) -> Exits {
+        if let Some(rounds) = first.known().zip(last.known()).map(|(first, last)| first..=last)
+            && self.unrolling_avoids_callbacks(the_loop, rounds.clone(), &bind)
+        {
+            return self.unroll(the_loop, rounds, &bind);
+        }
         let interval = Interval(self.intervals.of(first).0, self.intervals.of(last).1);
         let bind = |this: &mut Self, n| {
             this.intervals.note(n, interval);
@@ -161,6 +172,53 @@ impl<'p, 'b> Lowerer<'p, 'b> {
             });
         });
         exits
+    }
+
+    /// Whether the data keeps every round of a short loop from the solvers in its body, as where each
+    /// round looks up which formula to use.
+    fn unrolling_avoids_callbacks(
+        &mut self,
+        the_loop: Loop<'p>,
+        rounds: RangeInclusive<i64>,
+        bind: &impl Fn(&mut Self, Int<'b>),
+    ) -> bool {
+        let is_candidate = (1..MOST_UNROLLED).contains(&(rounds.end() - rounds.start()))
+            && the_loop.stops.is_empty()
+            && self.dry_run.is_none()
+            && reach_callback(self.program, the_loop.body);
+        is_candidate
+            && self.meets_callback(|this| {
+                this.b.for_range(*rounds.start(), rounds.end() + 1, |n| {
+                    bind(this, n);
+                    this.round(the_loop);
+                });
+            })
+            && !self.meets_callback(|this| _ = this.unroll(the_loop, rounds, bind))
+    }
+
+    /// Whether `build` would hand a function to a built-in, by a dry run.
+    fn meets_callback(&mut self, build: impl FnOnce(&mut Self)) -> bool {
+        let unfolded = self.unfolded;
+        self.dry_run = Some(false);
+        self.in_new_block(build);
+        self.unfolded = unfolded;
+        self.dry_run.take() == Some(true)
+    }
+
+    /// Lowers the body once for each round of a loop that no jump ends.
+    fn unroll(
+        &mut self,
+        the_loop: Loop<'p>,
+        rounds: RangeInclusive<i64>,
+        bind: &impl Fn(&mut Self, Int<'b>),
+    ) -> Exits {
+        for n in rounds {
+            self.nested(|this| {
+                bind(this, this.b.int(n));
+                this.round(the_loop)
+            });
+        }
+        Exits::FALL
     }
 
     /// Like [`Lowerer::count`], as a `while` that evaluates `last` before each round.

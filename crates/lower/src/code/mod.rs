@@ -72,10 +72,12 @@ pub struct Lowerer<'p, 'b> {
     context: CallContext<'p, 'b>,
     intervals: Intervals,
     subroutines: Subroutines,
-    /// The open calls of recursive functions that are inlined, each with the branches around it.
+    /// The open calls of recursive or large functions that are inlined, each with the branches around it.
     unfolding: Vec<(FunctionId, usize)>,
     /// How many such calls there have been.
     unfolded: usize,
+    /// In a dry run, whose code is thrown away: whether it has met a built-in that takes a function.
+    dry_run: Option<bool>,
     /// How many branches, loops and calls enclose the code that is being built.
     depth: usize,
 }
@@ -105,6 +107,7 @@ impl<'p, 'b> Lowerer<'p, 'b> {
             subroutines: Subroutines::default(),
             unfolding: Vec::new(),
             unfolded: 0,
+            dry_run: None,
             depth: 0,
         }
     }

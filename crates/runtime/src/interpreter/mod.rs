@@ -9,12 +9,12 @@ use std::slice;
 use std::sync::Arc;
 
 use canfield_ir::{
-    Buffer, Callbacks, Constants, Failure, Function, Input, Inst, Invocation, Kind, Operands,
-    Output, Part, Program, Slice, Storage, Type, Value, Word, Workspace,
+    Buffer, Callbacks, Failure, Function, Input, Inst, Invocation, Kind, Operands, Output, Part,
+    Program, Slice, Storage, Value, Word, Workspace,
 };
 use rustc_hash::FxHashMap;
 
-use crate::host::{Host, MAX_DEPTH, constants_of, too_deep};
+use crate::host::{Host, MAX_DEPTH, too_deep};
 use crate::text;
 use cells::Cells;
 
@@ -25,44 +25,18 @@ pub fn interpret(
     outputs: &mut [Output<'_>],
     host: &mut Host<'_>,
 ) -> Result<(), Failure> {
-    run(program, inputs, outputs.iter_mut().map(Cells::lend), &mut World::new(host)).map(drop)
+    run(program, inputs, outputs, &mut World::new(host))
 }
 
-/// Runs a program whose outputs start empty, and returns each as long as it was reserved.
-pub fn interpret_growing(
+fn run(
     program: &Program,
     inputs: &[Input<'_>],
-    host: &mut Host<'_>,
-) -> Result<Vec<Constants>, Failure> {
-    let entry = program.entry();
-    let declared = entry.arguments.iter().map(|&argument| entry.buffer(argument));
-    let declared = declared.filter(|info| matches!(info.storage, Storage::Output));
-    let empty = declared.map(|info| Cells::empty(info.ty));
-    let arguments = run(program, inputs, empty, &mut World::new(host))?.into_iter();
-    let outputs = arguments.filter(|cells| !matches!(cells, Cells::Shared(_)));
-    outputs.map(|cells| constants_of(cells.read())).collect()
-}
-
-/// Lends zeroed outputs of these types and lengths to `run`, and returns what it leaves in them.
-pub fn with_outputs(
-    lengths: &[(Type, usize)],
-    run: impl FnOnce(&mut [Output<'_>]) -> Result<(), Failure>,
-) -> Result<Vec<Constants>, Failure> {
-    let mut outputs: Vec<_> = lengths.iter().map(|&(ty, _)| Cells::empty(ty)).collect();
-    outputs.iter_mut().zip(lengths).try_for_each(|(cells, &(_, len))| cells.reserve(len))?;
-    run(&mut outputs.iter_mut().map(Cells::write).collect::<Vec<_>>())?;
-    outputs.into_iter().map(|cells| constants_of(cells.read())).collect()
-}
-
-/// Runs a program, and gives its arguments back.
-fn run<'a>(
-    program: &'a Program,
-    inputs: &[Input<'a>],
-    mut outputs: impl Iterator<Item = Cells<'a>>,
+    outputs: &mut [Output<'_>],
     world: &mut World<'_, '_>,
-) -> Result<Vec<Cells<'a>>, Failure> {
+) -> Result<(), Failure> {
     let entry = program.entry();
     let mut inputs = inputs.iter().copied().map(Cells::Shared);
+    let mut outputs = outputs.iter_mut().map(Cells::lend);
     let arguments = entry.arguments.iter().map(|&argument| match entry.buffer(argument).storage {
         Storage::Input => inputs.next(),
         _ => outputs.next(),
@@ -79,9 +53,7 @@ fn run<'a>(
         stack: Vec::new(),
         explanation: String::new(),
     };
-    machine.run(world)?;
-    machine.memory.truncate(entry.arguments.len());
-    Ok(machine.memory)
+    machine.run(world)
 }
 
 /// What a program shares with the programs that its routines call back.
@@ -350,7 +322,6 @@ impl Callbacks for Interpreted<'_, '_, '_> {
         outputs: &mut [Output<'_>],
     ) -> Result<(), Failure> {
         self.world.host.poll()?;
-        let outputs = outputs.iter_mut().map(Cells::lend);
-        run(&self.programs[which], inputs, outputs, self.world).map(drop)
+        run(&self.programs[which], inputs, outputs, self.world)
     }
 }

@@ -2,10 +2,8 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use canfield_ir::{
-    Builder, Constants, Input, Kind, Op, Output, Program, Severity, Site, Type, Value, Variate,
-};
-use canfield_runtime::{Host, MAX_DEPTH, interpret, interpret_growing, is_cancellation};
+use canfield_ir::{Input, Kind, Op, Output, Program, Severity, Site, Type, Value, Variate};
+use canfield_runtime::{Host, MAX_DEPTH, interpret, is_cancellation};
 
 use crate::harness::{agree, executables, program};
 
@@ -107,18 +105,6 @@ fn the_value_stack_reverses_what_it_is_given() {
 fn too_large_a_buffer_is_a_fatal_failure() {
     let greedy = program(|b, _, _| _ = b.alloc(Type::Real, 1_i64 << 61));
     assert_eq!(agree(&greedy, &[], 0).failure.unwrap().severity, Severity::Fatal);
-}
-
-#[test]
-fn outputs_grow_to_what_is_reserved() {
-    let b = Builder::new();
-    let output = b.output(Type::Int);
-    b.repeat(3, |i| {
-        b.reserve(output, i + 1);
-        b.store(output, i, i * 2);
-    });
-    let outputs = interpret_growing(&b.finish(), &[], &mut Host::default()).unwrap();
-    assert!(matches!(&outputs[..], [Constants::Int(ints)] if **ints == [0, 2, 4]));
 }
 
 #[test]
