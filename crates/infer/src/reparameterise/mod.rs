@@ -4,6 +4,7 @@
 //! and wraps any other such density.
 
 mod hierarchical;
+mod scores;
 mod skew;
 mod whitening;
 

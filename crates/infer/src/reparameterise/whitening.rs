@@ -4,9 +4,9 @@
 //! posterior easier to cross by more than they cost.
 
 use canfield_field::{Information, Transport, Weights};
-use canfield_linalg::Moments;
 use serde::{Deserialize, Serialize};
 
+use super::scores::{Scores, virial};
 use crate::adapt::step_cost;
 use crate::tuning::coordinates::{
     CHEAP_STEP, FAR_VIRIAL, HARMLESS_INFLATION, LEAST_TRANSPORT_GAIN, MOST_DRAWS,
@@ -161,70 +161,9 @@ impl Whitening {
     /// chain. Each latent variable that is not independent and normal shortens the step, so a hundred
     /// such count for as much among thousands as they do alone. The widest ridge sets the length.
     fn difficulty(&self, draws: &Window) -> f64 {
-        let hyperparameters = self.transport.hyperparameters();
-        let curvatures = moments(&draws.gradients, draws.dimension(), hyperparameters);
-        let log_curvature: f64 =
-            curvatures.iter().map(|it| (it.variance() + f64::MIN_POSITIVE).ln()).sum();
-        let latent = self.transport.field().latent();
-        let length = (inflation(draws, latent) / HARMLESS_INFLATION).ln_1p();
-        log_curvature + 0.5 * (dependence(draws, latent).ln_1p() + length)
-    }
-}
-
-/// The mean of minus a coordinate times its gradient. Over draws of the posterior it is 1, in any
-/// coordinates (Stein's identity), and it is more for draws that are pulled toward the origin.
-fn virial(draws: &Window, axes: &[usize]) -> f64 {
-    let of_draw = |(x, gradient, _): (&[f64], &[f64], f64)| -> f64 {
-        axes.iter().map(|&at| -x[at] * gradient[at]).sum()
-    };
-    draws.draws().map(of_draw).sum::<f64>() / (draws.rows() * axes.len()) as f64
-}
-
-/// The share of the variance of each coordinate's gradient that its own value leaves unexplained,
-/// added up. For independent normal coordinates it is zero, however few the draws.
-fn dependence(draws: &Window, axes: &[usize]) -> f64 {
-    let [values, slopes] =
-        [&draws.positions, &draws.gradients].map(|rows| moments(rows, draws.dimension(), axes));
-    let mut covariances = vec![0.0; axes.len()];
-    for (position, gradient, _) in draws.draws() {
-        for (at, &axis) in axes.iter().enumerate() {
-            covariances[at] += (position[axis] - values[at].mean())
-                * (gradient[axis] - slopes[at].mean())
-                / draws.rows() as f64;
-        }
-    }
-    let explained =
-        |at: usize| covariances[at].powi(2) / (values[at].variance() * slopes[at].variance());
-    (0..axes.len()).map(|at| 1.0 - explained(at).min(1.0)).sum()
-}
-
-/// The largest variance inflation factor: a coordinate's variance over that given all the others.
-fn inflation(draws: &Window, axes: &[usize]) -> f64 {
-    let [values, slopes] =
-        [&draws.positions, &draws.gradients].map(|rows| moments(rows, draws.dimension(), axes));
-    values.iter().zip(slopes).map(|(x, slope)| x.variance() * slope.variance()).fold(0.0, f64::max)
-}
-
-/// Those of some columns of a table.
-fn moments(rows: &[f64], width: usize, axes: &[usize]) -> Vec<Moments> {
-    let mut moments = vec![Moments::default(); axes.len()];
-    for row in rows.chunks(width) {
-        moments.iter_mut().zip(axes).for_each(|(it, &axis)| _ = it.add(row[axis]));
-    }
-    moments
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_coordinates_that_pull_on_each_other_count_as_dependent() {
-        let mut draws = Window::default();
-        for [x, y, z] in [[1.0, 1.0, 5.0], [1.0, -1.0, 7.0], [-1.0, 1.0, 4.0], [-1.0, -1.0, 9.0]] {
-            draws.push(&[x, y, z], &[y - x, x - y, 3.0 - 0.1 * z], 0.0);
-        }
-        assert!(dependence(&draws, &[2]) < 1e-12);
-        assert!((dependence(&draws, &[0, 1, 2]) - 1.0).abs() < 1e-12);
+        let hyperparameters = Scores::new(draws, self.transport.hyperparameters());
+        let latent = Scores::new(draws, self.transport.field().latent());
+        let length = (latent.inflation() / HARMLESS_INFLATION).ln_1p();
+        hyperparameters.log_curvature() + 0.5 * (latent.dependence().ln_1p() + length)
     }
 }
