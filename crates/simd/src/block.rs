@@ -133,6 +133,11 @@ impl Block {
         self.push(Node::Store { array, value: value.id });
     }
 
+    /// Hints that an array's cell at each row will soon be read. There need be no such cell.
+    pub fn prefetch(&self, array: Array) {
+        self.push(Node::Prefetch(array));
+    }
+
     /// Writes an array of reals at each lane's index, or combines the value with what is there, in
     /// which case lanes may share an index.
     pub fn scatter(

@@ -18,12 +18,19 @@ pub(crate) struct Loops {
     pub has_partial: bool,
 }
 
-impl Loops {
-    pub fn new(kernel: &Kernel, target: Target) -> Self {
+impl Kernel {
+    /// How many rows a round of its fastest loop takes.
+    pub fn rows_at_once(&self, target: Target) -> usize {
         // Four fill the pipelines, but would spill from the 16 registers of AVX2.
         let (lanes, most) = (target.lanes(), if target == Target::Avx2 { 3 } else { 4 });
-        let fitting = MOST_NODES / kernel.body.live().count().max(1);
-        let copies = (kernel.usual_rows / lanes).min(most).min(fitting);
+        let fitting = MOST_NODES / self.body.live().count().max(1);
+        lanes * (self.usual_rows / lanes).min(fitting).clamp(1, most)
+    }
+}
+
+impl Loops {
+    pub fn new(kernel: &Kernel, target: Target) -> Self {
+        let (lanes, copies) = (target.lanes(), kernel.rows_at_once(target) / target.lanes());
         let count = if let Rows::Range { count } = kernel.rows { count } else { None };
         let left = count.map(|count| if copies > 1 { count % (copies * lanes) } else { count });
         Self {
@@ -113,7 +120,7 @@ impl Interleaver {
         let (mut node, rows) = (node.clone(), copy as i32 * self.lanes);
         node.operands_mut().into_iter().for_each(|operand| *operand = self.renamed[copy][*operand]);
         match &mut node {
-            Node::Load { array, .. } | Node::Store { array, .. } => {
+            Node::Load { array, .. } | Node::Store { array, .. } | Node::Prefetch(array) => {
                 array.offset += rows * array.pointer.cell.size()
             }
             Node::Row => {

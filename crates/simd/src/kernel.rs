@@ -243,6 +243,8 @@ pub(crate) enum Node {
         array: Array,
         value: Id,
     },
+    /// Asks for an array's cell at the row to be brought into the cache. It need not exist.
+    Prefetch(Array),
     Scatter {
         array: Array,
         index: Id,
@@ -275,10 +277,11 @@ pub(crate) enum Node {
 
 impl Node {
     pub fn is_effect(&self) -> bool {
-        use Node::{Add, Output, Require, Scatter, Set, Store, Total};
+        use Node::{Add, Output, Prefetch, Require, Scatter, Set, Store, Total};
         matches!(
             self,
             Store { .. }
+                | Prefetch(_)
                 | Scatter { .. }
                 | Set(..)
                 | Add { .. }
@@ -296,6 +299,7 @@ impl Node {
         match *self {
             Self::Load { array, .. }
             | Self::Broadcast(array)
+            | Self::Prefetch(array)
             | Self::Gather { array, .. }
             | Self::Store { array, .. }
             | Self::Scatter { array, .. }
@@ -316,7 +320,8 @@ impl Node {
             | Self::Row
             | Self::Carried(_)
             | Self::Load { .. }
-            | Self::Broadcast(_) => smallvec![],
+            | Self::Broadcast(_)
+            | Self::Prefetch(_) => smallvec![],
             Self::Gather { index: a, .. }
             | Self::Unary(_, a)
             | Self::Store { value: a, .. }

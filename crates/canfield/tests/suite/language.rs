@@ -82,3 +82,17 @@ fn latin_1_comments_are_read_and_kept() {
     let upgraded = format_file(&path, &[], true).unwrap().formatted;
     assert_eq!(upgraded, b"// caf\xe9 \xef\xbf\xbd \xb5\r\nmodel {\r\n}\r\n");
 }
+
+#[test]
+fn heavy_transformed_data_may_have_sizes_that_it_computes() {
+    let text = "transformed data {
+          int n = 0;
+          for (i in 1:1000000) n += i % 250000 == 0;
+          matrix[n, 2] m;
+          array[n - 4] int none;
+          for (i in 1:n) m[i] = [i, -i];
+          row_vector[n] second = m[:, 2]';
+        }
+        generated quantities { row_vector[n] x = second; int count = size(none); }";
+    assert_eq!(crate::support::generated(text), [-1.0, -2.0, -3.0, -4.0, 0.0]);
+}

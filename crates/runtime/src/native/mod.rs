@@ -255,15 +255,9 @@ impl Linker {
     /// a cache line, because a vector that straddles two takes twice as long to load.
     fn keep_constants(&mut self, constants: &Constants) -> usize {
         const COPIED: Range<usize> = 8..8192;
-        const LINE: usize = ALIGNMENT / size_of::<f64>();
         match constants {
             Constants::Real(reals) if COPIED.contains(&reals.len()) => {
-                let mut copy = vec![0.0; reals.len() + LINE];
-                let start = copy.as_ptr().align_offset(ALIGNMENT);
-                copy[start..][..reals.len()].copy_from_slice(reals);
-                let address = copy[start..].as_ptr().expose_provenance();
-                self.keep(copy);
-                address
+                self.keep_aligned(reals.len(), |copy| copy.copy_from_slice(reals))
             }
             Constants::Real(reals) => {
                 self.keep(reals.clone());
@@ -274,6 +268,16 @@ impl Linker {
                 ints.as_ptr().expose_provenance()
             }
         }
+    }
+
+    /// The address of so many reals that start a cache line, which `fill` writes.
+    fn keep_aligned(&mut self, len: usize, fill: impl FnOnce(&mut [f64])) -> usize {
+        let mut cells = vec![0.0; len + ALIGNMENT / size_of::<f64>()];
+        let start = cells.as_ptr().align_offset(ALIGNMENT);
+        fill(&mut cells[start..][..len]);
+        let address = cells[start..].as_ptr().expose_provenance();
+        self.keep(cells);
+        address
     }
 
     /// The position of a new workspace.

@@ -1,6 +1,6 @@
 //! Large loops on several threads.
 
-use canfield_ir::{Fold, Input, Output, Program, Severity};
+use canfield_ir::{Constants, Fold, Input, Output, Program, Severity};
 use canfield_runtime::Host;
 
 use crate::harness::{agree, executables, independent, ints, program};
@@ -49,5 +49,31 @@ fn the_number_of_threads_changes_no_bit() {
         assert!(run(1, &theta).is_some_and(|alone| run(3, &theta) == Some(alone)));
         theta[90] = 20.0;
         assert_eq!(run(3, &theta), None);
+    }
+}
+
+/// So many columns are packed. Groups end in the middle of a panel, and so do chunks.
+#[test]
+fn a_wide_regression_reads_each_row_of_each_column() {
+    const COLUMNS: i64 = 19;
+    for (rows, size) in [(3601, 3601), (12_007, 331), (3999, 7)] {
+        let program = program(|b, theta, gradient| {
+            let group = ints(b, (0..rows).map(|row| row / size));
+            independent(b, rows as usize, |row| {
+                let group = b.load_int(group, row) + COLUMNS;
+                let column = |k: i64| {
+                    let cells = (0..i64::from(rows) + k).map(|at| ((at * (k + 2)) as f64).sin());
+                    b.load_real(b.constants(&Constants::Real(cells.collect())), row + k)
+                };
+                let x: Vec<_> = (0..COLUMNS).map(column).collect();
+                let terms = x.iter().zip(0_i64..).map(|(&x, k)| x * b.load_real(theta, k));
+                let slope = terms.fold(b.load_real(theta, group), |sum, x| sum + x).inv_logit();
+                x.iter().zip(0_i64..).for_each(|(&x, k)| b.accumulate(gradient, k, slope * x));
+                b.accumulate(gradient, group, slope);
+            });
+        });
+        let theta: Vec<_> =
+            (0..=COLUMNS as i32 + rows / size).map(|at| f64::from(at).cos()).collect();
+        agree(&program, &theta, theta.len());
     }
 }

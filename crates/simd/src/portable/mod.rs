@@ -240,6 +240,8 @@ impl Emitter<'_> {
     fn effect(&mut self, steps: &Steps, node: &Node, x: &[Value]) {
         match *node {
             Node::Store { array, .. } => self.store(array, x[0]),
+            // Cranelift has no such instruction.
+            Node::Prefetch(_) => {}
             Node::Scatter { array, index, combine, .. } => {
                 self.scatter(array, Indexes::new(&steps.0[index], x[0]), x[1], combine);
             }

@@ -61,6 +61,11 @@ impl Stretch<'_> {
         }
     }
 
+    pub(super) fn prefetch(&mut self, array: Array) {
+        let cell = self.out.cell(array, Some(ROW), POINTER);
+        self.out.asm.prefetch(cell);
+    }
+
     fn active_ints(&mut self) -> u8 {
         let mask = self.temporary(File::Vector);
         self.emit(Opcode::MOVE, self.half(), mask, 0, stack(ACTIVE_INTS));

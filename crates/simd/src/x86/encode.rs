@@ -225,12 +225,17 @@ impl Assembler {
 
     /// A 64-bit instruction on a general register.
     pub fn general(&mut self, opcode: General, register: Gpr, other: impl Into<Operand>) {
-        self.legacy(true, opcode as u8, register.0, other.into());
+        self.legacy(true, &[opcode as u8], register.0, other.into());
     }
 
     /// Writes the low 32 bits of a register.
     pub fn store_int(&mut self, register: Gpr, to: Operand) {
-        self.legacy(false, General::Store as u8, register.0, to);
+        self.legacy(false, &[General::Store as u8], register.0, to);
+    }
+
+    /// `prefetcht0`.
+    pub fn prefetch(&mut self, cell: Operand) {
+        self.legacy(false, &[0x0f, 0x18], 1, cell);
     }
 
     pub fn load_constant(&mut self, register: Gpr, value: usize) {
@@ -247,7 +252,7 @@ impl Assembler {
     }
 
     pub fn call(&mut self, register: Gpr) {
-        self.legacy(false, 0xff, 2, register.into());
+        self.legacy(false, &[0xff], 2, register.into());
     }
 
     /// Clears the upper parts of the vector registers, without which older code runs slowly.
@@ -301,12 +306,10 @@ impl Assembler {
         Hole(self.position() - 4)
     }
 
-    fn legacy(&mut self, wide: bool, opcode: u8, register: u8, other: Operand) {
+    fn legacy(&mut self, wide: bool, opcode: &[u8], register: u8, other: Operand) {
         let (index, base) = other.extensions();
-        self.bytes(&[
-            0x40 | u8::from(wide) << 3 | (register >> 3) << 2 | index << 1 | base,
-            opcode,
-        ]);
+        self.bytes(&[0x40 | u8::from(wide) << 3 | (register >> 3) << 2 | index << 1 | base]);
+        self.bytes(opcode);
         self.operands(register, other, None);
     }
 

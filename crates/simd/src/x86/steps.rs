@@ -85,6 +85,7 @@ impl Stretch<'_> {
     fn node(&mut self, node: &Node) -> Option<u8> {
         match *node {
             Node::Store { array, value } => self.store(array, value),
+            Node::Prefetch(array) => self.prefetch(array),
             Node::Scatter { array, index, value, combine } => {
                 self.scatter(array, index, value, combine)
             }

@@ -50,6 +50,7 @@ fn every_general_register_is_encoded_in_every_position() {
                 text(|asm| asm.general(General::Load, Gpr(base), cell)),
                 format!("mov {base_name},{address}")
             );
+            assert_eq!(text(|asm| asm.prefetch(cell)), format!("prefetcht0 {address}"));
             assert_eq!(
                 text(|asm| asm.vector(Opcode::MOVE, WIDE, 1, 0, cell)),
                 format!("vmovupd zmm1,{address}")
@@ -81,6 +82,7 @@ fn everything(target: Target) -> Kernel {
     body.require(!(x.is_finite() & x.gt(0.0)) | x.is_nan(), 1);
     body.scatter(reals, index, body.gather(reals, index).mul_or_zero(x), Some(Reduction::Sum));
     body.store(reals, x);
+    body.prefetch(reals);
     body.store(ints, index);
     body.add(carry, x * x);
     body.set(carry, x);
@@ -100,12 +102,12 @@ fn everything(target: Target) -> Kernel {
 #[test]
 fn kernels_use_only_the_features_that_their_target_asks_for() {
     use CpuidFeature::{
-        AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, FMA, INTEL186, INTEL386, INTEL8086, X64,
+        AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, FMA, INTEL186, INTEL386, INTEL8086, SSE, X64,
     };
     for (target, own) in
         [(Target::Avx512, [AVX512F, AVX512DQ, AVX512VL]), (Target::Avx2, [AVX2, FMA, AVX])]
     {
-        let allowed = [&own[..], &[INTEL8086, INTEL186, INTEL386, X64, AVX]].concat();
+        let allowed = [&own[..], &[INTEL8086, INTEL186, INTEL386, X64, SSE, AVX]].concat();
         let code = super::assemble(&everything(target), target);
         for instruction in decode(&code).take_while(|it| it.mnemonic() != Mnemonic::Int3) {
             let known = instruction.cpuid_features().iter().all(|it| allowed.contains(it));

@@ -1,5 +1,6 @@
 //! Builds the kernel for the body of an independent loop.
 
+use std::collections::VecDeque;
 use std::ops::Range;
 
 use canfield_ir::{Buffer, Fold, Inst, Kind, Op, Severity, Site, Storage, Type, Value};
@@ -10,6 +11,7 @@ use rustc_hash::FxHashMap;
 
 use super::chunks::Window;
 use super::operations::{Vector, apply};
+use super::panels::Panels;
 use super::products::Products;
 use super::segments::{Run, Runs};
 use super::shape::{Index, Shape, Stride};
@@ -27,6 +29,8 @@ pub(super) enum Word {
     Reciprocal(Value),
     /// The address of the function's frame.
     Frame,
+    /// The address of the first panel.
+    Panels,
     /// The address of the cell whose index is the sum of the terms.
     Cell { buffer: Buffer, terms: Vec<Value> },
     /// The address that a window's buffer would have, if the window were part of it.
@@ -56,6 +60,8 @@ pub(super) struct Request<'a> {
     pub segments: usize,
     /// The tables that are simple within each segment.
     pub simple: &'a [Runs<'a>],
+    /// The columns that are packed, if each segment is a panel.
+    pub panels: Option<&'a Panels<'a>>,
     /// If the loop runs in chunks: the accumulations that go to private windows.
     pub windows: Option<&'a [Window]>,
     pub first_status: u32,
@@ -76,6 +82,7 @@ pub(super) fn plan(shape: &Shape<'_>, request: Request<'_>) -> Option<Plan> {
         results: Vec::new(),
         sums: FxHashMap::default(),
         checks: Vec::new(),
+        unfetched: VecDeque::new(),
         window: None,
     };
     builder.vectors.insert(shape.row.into(), Vector::Lanes(body.row()));
@@ -88,7 +95,7 @@ pub(super) fn plan(shape: &Shape<'_>, request: Request<'_>) -> Option<Plan> {
     let [body, after_segment, after] = [&body, &after_segment, &after].map(Block::finish);
     let kernel = Kernel {
         rows: request.rows,
-        usual_rows: request.width / request.segments,
+        usual_rows: request.panels.map_or(request.width / request.segments, |it| it.height),
         carried,
         body,
         after_segment,
@@ -134,6 +141,9 @@ pub(super) struct Builder<'b> {
     pub results: Vec<Accumulator>,
     sums: FxHashMap<Array, Carry>,
     checks: Vec<(Site, Severity)>,
+    /// The columns of the next panel. Each accumulation prefetches one, so that memory is busy
+    /// while the gradient reads what the value has brought into the cache.
+    unfetched: VecDeque<Array>,
     /// The word that stands in for the buffer of the present instruction, if any does, and the
     /// cells that it has in each chunk.
     window: Option<(usize, &'b [Range<usize>])>,
@@ -185,6 +195,7 @@ impl<'b> Builder<'b> {
                     .map(|(_, cells)| (self.word(Word::Window { buffer, index }), &cells[..]));
                 self.accumulate(buffer, index, value, fold)?;
                 self.window = None;
+                self.unfetched.pop_front().into_iter().for_each(|it| self.body.prefetch(it));
             }
             Kind::Check { condition, severity, .. } => {
                 let status = self.request.first_status + self.checks.len() as u32;
@@ -244,6 +255,9 @@ impl<'b> Builder<'b> {
         });
         Some(match (stride, simple) {
             (Stride::Zero, _) => Access::Same(self.array(buffer, &index, None)?),
+            (Stride::Unit, _) if let Some(array) = self.packed(buffer, &index) => {
+                Access::Rows(array)
+            }
             (Stride::Unit, _) => Access::Rows(self.array(buffer, &index, None)?),
             (_, Some((shift, Run::Constant))) => {
                 Access::SameInSegment(self.array(buffer, &index, Some(shift))?)
@@ -260,6 +274,16 @@ impl<'b> Builder<'b> {
                 Access::Indexed(self.array(buffer, &start, None)?, self.lanes(varying))
             }
         })
+    }
+
+    /// A column's place in the present panel, if it is packed.
+    fn packed(&mut self, buffer: Buffer, index: &Index) -> Option<Array> {
+        let start = self.request.panels?.start(buffer, index.constant)?;
+        let (base, shift) = (Base::Word(self.word(Word::Panels)), Some(self.request.simple.len()));
+        let pointer = Pointer { base, cell: Cell::Real, shift };
+        let at = |cell: usize| Array { pointer, offset: cell as i32 * Cell::Real.size() };
+        self.unfetched.push_back(at(start + self.request.panels?.len()));
+        Some(at(start))
     }
 
     fn has_cell(&self, buffer: Buffer, index: i64) -> bool {

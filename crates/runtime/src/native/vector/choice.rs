@@ -7,6 +7,7 @@ use canfield_simd::{Rows, Target};
 
 use super::body::{Plan, Request, plan};
 use super::chunks::{Division, divide};
+use super::panels::Panels;
 use super::segments::{Runs, Segments};
 use super::shape::Shape;
 
@@ -39,6 +40,7 @@ impl Extent {
 pub(super) struct Choice<'a> {
     pub plan: Plan,
     pub segments: Option<Segments<'a>>,
+    pub panels: Option<Panels<'a>>,
     /// The rows of each chunk and the windows that they need, if the loop is worth dividing.
     pub division: Option<Division>,
 }
@@ -65,10 +67,12 @@ pub(super) fn choose<'a>(
         width,
         segments: 1,
         simple: &[],
+        panels: None,
         windows: None,
         first_status,
     };
-    let mut best = Choice { plan: plan(shape, request)?, segments: None, division: None };
+    let mut best =
+        Choice { plan: plan(shape, request)?, segments: None, panels: None, division: None };
     let mut least = entries * width.div_ceil(lanes) as f64 * best.plan.kernel.body.cycles(lanes);
 
     let runs = |table| Some(Runs::new(table, shape.cells(table, &rows)?));
@@ -95,14 +99,20 @@ pub(super) fn choose<'a>(
             coarser = Some(finer.clone());
         }
         if cycles < least {
-            (best, least) = (Choice { plan, segments: Some(finer), division: None }, cycles);
+            (best.plan, best.segments, least) = (plan, Some(finer), cycles);
         }
     }
-    best.division =
-        fixed.clone().and_then(|rows| divide(shape, rows, best.segments.as_ref(), least));
-    if let Some(Division { windows, .. }) = &best.division {
-        let request =
-            Request { rows: Rows::Range { count: None }, windows: Some(windows), ..request };
+    if let Some(rows) = &fixed {
+        let height = best.plan.kernel.rows_at_once(target);
+        if let Some((panels, segments)) = Panels::new(shape, rows, best.segments.as_ref(), height) {
+            (best.panels, best.segments) = (Some(panels), Some(segments));
+        }
+        best.division = divide(shape, rows.clone(), best.segments.as_ref(), least);
+    }
+    if best.panels.is_some() || best.division.is_some() {
+        let windows = best.division.as_ref().map(|division| &division.windows[..]);
+        let (rows, panels) = (Rows::Range { count: None }, best.panels.as_ref());
+        let request = Request { rows, panels, windows, ..request };
         best.plan = plan(
             shape,
             best.segments
@@ -116,7 +126,7 @@ pub(super) fn choose<'a>(
 
 /// A request for the rows in segments, over all the times that the loop is entered.
 fn in_segments<'a>(request: Request<'a>, segments: &'a Segments<'a>, entries: f64) -> Request<'a> {
-    let (rows, simple) = (Rows::Segments { shifts: segments.simple.len() }, &segments.simple[..]);
+    let (rows, simple) = (Rows::Segments { shifts: segments.shifts() }, &segments.simple[..]);
     Request {
         rows,
         simple,

@@ -1,13 +1,14 @@
 //! Runs independent loops as vector kernels.
 //!
 //! `shape` finds what varies in a loop, `body` builds a kernel for it, and `choice` weighs the ways
-//! to cut its rows into `segments`. A large loop is divided into `chunks`, which a `parallel` runs.
-//! This module makes the call.
+//! to cut its rows into `segments`. A large loop has its data packed into `panels`, and is divided
+//! into `chunks`, which a `parallel` runs. This module makes the call.
 
 mod body;
 mod choice;
 mod chunks;
 mod operations;
+mod panels;
 mod parallel;
 mod products;
 mod segments;
@@ -40,7 +41,7 @@ impl<'a> Translator<'a> {
         let Some(target) = self.linker.options.vectors else { return Ok(false) };
         let shape = Shape::new(self.function, self.layout, self.def_use, row, body);
         let first_status = self.linker.exits.len() as u32 + 1;
-        let Some(Choice { plan, segments, division }) =
+        let Some(Choice { plan, segments, panels, division }) =
             choose(&shape, extent, target, first_status)
         else {
             return Ok(false);
@@ -65,7 +66,12 @@ impl<'a> Translator<'a> {
             None => self.rows(extent, segments.as_ref()),
         };
         let mut words = rows.map(Some).to_vec();
-        words.extend(plan.words.iter().map(|word| self.argument(word)));
+        let panels = panels.zip(segments.as_ref()).map(|(panels, segments)| {
+            let len = panels.len() * segments.iter().count();
+            let first = self.linker.keep_aligned(len, |cells| panels.pack(segments, cells));
+            self.int(first as i64)
+        });
+        words.extend(plan.words.iter().map(|word| self.argument(word, panels)));
         if let Some(division) = division {
             let parallel = self.parallel(entry, &plan.words, &division, segments.as_ref());
             // Rust may not read a word that was never written.
@@ -153,7 +159,7 @@ impl<'a> Translator<'a> {
         }
     }
 
-    fn argument(&mut self, word: &Word) -> Option<ir::Value> {
+    fn argument(&mut self, word: &Word, panels: Option<ir::Value>) -> Option<ir::Value> {
         Some(match *word {
             Word::Scalar(value) if self.function.type_of(value) == Type::Int => {
                 self.compute(Op::ToReal, &[value])
@@ -162,6 +168,7 @@ impl<'a> Translator<'a> {
             Word::Reciprocal(value) => self.compute(Op::Div, &[Value::Real(1.0), value]),
             Word::Window { buffer, .. } => self.pointer_to(buffer, Value::Int(0)),
             Word::Frame => self.frame,
+            Word::Panels => panels?,
             Word::Cell { buffer, ref terms } => {
                 let (first, size) = (
                     self.pointer_to(buffer, Value::Int(0)),

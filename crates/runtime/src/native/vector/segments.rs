@@ -47,6 +47,8 @@ pub(super) struct Segments<'a> {
     ends: Vec<bool>,
     /// The tables that are simple within segments, in the order of their shifts.
     pub simple: Vec<Runs<'a>>,
+    /// If each segment is a panel: where each row is among the panels, which gives a last shift.
+    packed: Option<Vec<i32>>,
 }
 
 impl<'a> Segments<'a> {
@@ -58,7 +60,7 @@ impl<'a> Segments<'a> {
         {
             ends[start - 1 - rows.start] = true;
         }
-        Self { rows, ends, simple: Vec::new() }
+        Self { rows, ends, simple: Vec::new(), packed: None }
     }
 
     /// The same, cut further so that one more table is simple.
@@ -67,6 +69,20 @@ impl<'a> Segments<'a> {
         finer.ends.iter_mut().zip(runs.breaks()).for_each(|(end, broken)| *end |= broken);
         finer.simple.push(runs);
         finer
+    }
+
+    /// The same, cut into panels of at most `height` rows that lie `stride` cells apart.
+    pub fn in_panels(&self, height: usize, stride: usize) -> Self {
+        let starts = self.iter().flat_map(|rows| rows.step_by(height));
+        let cut = Self::new(self.rows.clone(), starts);
+        let cells = cut.iter().zip((0..i32::MAX).step_by(stride));
+        let packed = cells.flat_map(|(rows, first)| first..first + rows.len() as i32).collect();
+        Self { simple: self.simple.clone(), packed: Some(packed), ..cut }
+    }
+
+    /// How many shifts a record has.
+    pub fn shifts(&self) -> usize {
+        self.simple.len() + usize::from(self.packed.is_some())
     }
 
     /// Counts a table as simple if it is so without any more cuts, and tells whether it was.
@@ -99,13 +115,14 @@ impl<'a> Segments<'a> {
             records.extend(
                 [start as i32, end as i32].into_iter().chain(self.simple.iter().map(shift)),
             );
+            records.extend(self.packed.iter().map(|it| it[start - self.rows.start] - start as i32));
         }
         records
     }
 
     /// For each row, and for the end: how many integers of the records are for earlier segments.
     pub fn positions(&self) -> Vec<i32> {
-        let record = 2 + self.simple.len() as i32;
+        let record = 2 + self.shifts() as i32;
         let later = self.ends.iter().scan(0, |position, &end| {
             *position += record * i32::from(end);
             Some(*position)
