@@ -10,6 +10,8 @@
 //! [`optimize`] finds a mode. [`Laplace`], [`pathfinder`] and [`Advi`] each give a [`Normal`], whose
 //! draws the caller weighs against the density. A [`Marginal`] integrates some coordinates out.
 
+#![forbid(unsafe_code)]
+
 mod adapt;
 mod advi;
 mod alternation;

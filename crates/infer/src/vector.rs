@@ -9,7 +9,7 @@ use fearless_simd::prelude::*;
 pub(crate) const LANES: usize = 8;
 
 /// One cache line of reals.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C, align(64))]
 pub(crate) struct Block(pub [f64; LANES]);
 
@@ -74,15 +74,13 @@ impl Deref for Vector {
 
     #[inline(always)]
     fn deref(&self) -> &[f64] {
-        // SAFETY: a block is exactly `LANES` reals with no padding, and `zeros` made enough of them.
-        unsafe { std::slice::from_raw_parts(self.blocks.as_ptr().cast(), self.length) }
+        &bytemuck::must_cast_slice(&self.blocks)[..self.length]
     }
 }
 
 impl DerefMut for Vector {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut [f64] {
-        // SAFETY: as in `deref`, and the blocks are borrowed mutably.
-        unsafe { std::slice::from_raw_parts_mut(self.blocks.as_mut_ptr().cast(), self.length) }
+        &mut bytemuck::must_cast_slice_mut(&mut self.blocks)[..self.length]
     }
 }
