@@ -14,6 +14,10 @@ use crate::graph::{Graph, Id, Kind};
 /// with. Of sixteen digits, twelve then remain.
 pub(super) const MOST_CANCELLED: f64 = 1e4;
 
+/// Numbers that differ by a smaller share may be one number, worked out in two ways. R's polynomial
+/// contrasts are, by up to a fifth of this.
+const ROUNDING: f64 = 1e-13;
+
 /// How many pairs of rows are compared in a column.
 const SAMPLE: usize = 1024;
 
@@ -80,18 +84,21 @@ impl Offsets {
 }
 
 /// Whether a good share of rows differ from their partners in the later digits only, unless none
-/// differs. Zeros say nothing, since they often stand for missing data.
+/// differs. Zeros say nothing, since they often stand for missing data. Nor does rounding error,
+/// unless there is no other difference.
 fn are_close(numbers: &[f64], partner: impl Fn(usize) -> usize) -> Option<bool> {
-    let (mut differs, mut compared, mut close) = (false, 0, 0);
+    let (mut differs, mut has_rounding, mut compared, mut close) = (false, false, 0, 0);
     for row in (0..numbers.len()).step_by(numbers.len().div_ceil(SAMPLE) | 1) {
         let (x, y) = (numbers[row], numbers[partner(row)]);
         differs |= x != y;
         if x != y && x != 0.0 && y != 0.0 {
-            compared += 1;
-            close += usize::from(MOST_CANCELLED * (x - y).abs() < x.abs());
+            let share = (x - y).abs() / x.abs();
+            has_rounding |= share < ROUNDING;
+            compared += usize::from(share >= ROUNDING);
+            close += usize::from((ROUNDING..1.0 / MOST_CANCELLED).contains(&share));
         }
     }
-    differs.then_some(4 * close > compared)
+    differs.then_some(4 * close > compared || (has_rounding && compared == 0))
 }
 
 /// Whether numbers can be multiplied by others like them, or squared, and neither overflow nor

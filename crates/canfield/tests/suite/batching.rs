@@ -70,6 +70,12 @@ fn a_collapsed_likelihood_keeps_small_residuals_of_large_data() {
 }
 
 #[test]
+fn rounding_error_in_a_contrast_is_not_taken_for_a_distant_origin() {
+    let contrast = "(level[n] == 1 ? 0.7 : -0.3) * (1 + 1e-14 * sin(n))";
+    runs_as(&format!("for (n in 1:N) y[n] ~ normal(a[1] + b * ({contrast}), s);"), "collapsed");
+}
+
+#[test]
 fn equal_rows_are_computed_once() {
     runs_as("hit ~ bernoulli_logit(b * level);", "vectorised: 120 rows run as 10");
 }
