@@ -21,16 +21,16 @@ const ZEROS: Square = [[0.0; SMALL_ORDER]; SMALL_ORDER];
 pub fn small_cholesky(a: &[f64], n: usize, u: &mut [f64]) -> bool {
     let mut rows = ZEROS;
     for_upper(n, |i, j| rows[i][j] = a[j * n + i]);
-    let mut definite = true;
-    dispatch!(Level::new(), simd => for i in 0..n {
-        let rest = combination(simd, &rows[i], (0..i).map(|k| (-rows[k][i], &rows[k])));
-        definite &= rest[i] > 0.0;
-        let inverse = rest[i].sqrt().recip();
-        rows[i] = rest.map(|x| x * inverse);
+    // The rows are scaled afterwards, so that none waits for the square root of the last.
+    dispatch!(Level::new(), simd => for i in 1..n {
+        let terms = (0..i).map(|k| (-rows[k][i] / rows[k][k], &rows[k]));
+        rows[i] = combination(simd, &rows[i], terms);
     });
+    let mut scales = ZEROS[0];
+    (0..n).for_each(|i| scales[i] = rows[i][i].sqrt().recip());
     u.fill(0.0);
-    for_upper(n, |i, j| u[j * n + i] = rows[i][j]);
-    definite
+    for_upper(n, |i, j| u[j * n + i] = rows[i][j] * scales[i]);
+    (0..n).all(|i| rows[i][i] > 0.0)
 }
 
 /// Adds to the upper triangle of `out` the adjoint of what was factorised, given the factor `u` and
