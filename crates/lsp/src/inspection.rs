@@ -36,7 +36,8 @@ pub enum Finding {
     Sizes(Vec<Size>),
     /// A message, and its place as `file:line`.
     Misfit(String, Option<String>),
-    Cost(Cost),
+    /// All at once, since an editor may ask for its hints at any moment.
+    Costs(Vec<Cost>),
     Done,
 }
 
@@ -98,9 +99,14 @@ fn examine(Task { files, data }: Task, send: impl Fn(Finding)) -> Result<(), Err
     send(Finding::Sizes(model.sizes()));
     let explanation = model.explain(&vec![POINT; model.dimension()])?;
     let gradient = explanation.time;
-    for canfield_api::LineCost { file, line, share, how, .. } in explanation.lines {
-        send(Finding::Cost(Cost { file, line, share, how, gradient }));
-    }
+    let cost = |canfield_api::LineCost { file, line, share, how, .. }| Cost {
+        file,
+        line,
+        share,
+        how,
+        gradient,
+    };
+    send(Finding::Costs(explanation.lines.into_iter().map(cost).collect()));
     Ok(())
 }
 
@@ -119,9 +125,9 @@ impl Analysis {
     }
 
     fn costs(&self) -> impl Iterator<Item = &Cost> {
-        self.inspection.findings.iter().filter_map(|finding| match finding {
-            Finding::Cost(cost) => Some(cost),
-            _ => None,
+        self.inspection.findings.iter().flat_map(|finding| match finding {
+            Finding::Costs(costs) => &costs[..],
+            _ => &[],
         })
     }
 
