@@ -1,7 +1,5 @@
 //! Loops.
 
-use std::ops::RangeInclusive;
-
 use canfield_check::tree::{Callee, Expr, ExprKind, Stmt, VariableId};
 use canfield_ir::{Int, Kind};
 use canfield_library::{Type, Value, message};
@@ -149,11 +147,33 @@ impl<'p, 'b> Lowerer<'p, 'b> {
         last: Int<'b>,
         bind: impl Fn(&mut Self, Int<'b>),
     ) -> Exits {
-        if let Some(rounds) = first.known().zip(last.known()).map(|(first, last)| first..=last)
-            && self.unrolling_avoids_callbacks(the_loop, rounds.clone(), &bind)
-        {
-            return self.unroll(the_loop, rounds, &bind);
-        }
+        let rolled = |this: &mut Self| this.count_in_loop(the_loop, first, last, &bind);
+        let Some((from, to)) = first.known().zip(last.known()) else { return rolled(self) };
+        // A loop of one round is its body alone, with the number known.
+        let unrolled = |this: &mut Self| {
+            for n in from..=to {
+                this.count_in_loop(the_loop, this.b.int(n), this.b.int(n), &bind);
+            }
+            Exits::FALL
+        };
+        // Where each round looks up which formula to use, the data may keep them all from a solver.
+        let avoids_solver = (1..MOST_UNROLLED).contains(&(to - from))
+            && the_loop.stops.is_empty()
+            && self.dry_run.is_none()
+            && reach_callback(self.program, the_loop.body)
+            && self.meets_callback(rolled)
+            && !self.meets_callback(unrolled);
+        if avoids_solver { unrolled(self) } else { rolled(self) }
+    }
+
+    /// Like [`Lowerer::count`], with one copy of the body.
+    fn count_in_loop(
+        &mut self,
+        the_loop: Loop<'p>,
+        first: Int<'b>,
+        last: Int<'b>,
+        bind: impl FnOnce(&mut Self, Int<'b>),
+    ) -> Exits {
         let interval = Interval(self.intervals.of(first).0, self.intervals.of(last).1);
         let bind = |this: &mut Self, n| {
             this.intervals.note(n, interval);
@@ -174,51 +194,13 @@ impl<'p, 'b> Lowerer<'p, 'b> {
         exits
     }
 
-    /// Whether the data keeps every round of a short loop from the solvers in its body, as where each
-    /// round looks up which formula to use.
-    fn unrolling_avoids_callbacks(
-        &mut self,
-        the_loop: Loop<'p>,
-        rounds: RangeInclusive<i64>,
-        bind: &impl Fn(&mut Self, Int<'b>),
-    ) -> bool {
-        let is_candidate = (1..MOST_UNROLLED).contains(&(rounds.end() - rounds.start()))
-            && the_loop.stops.is_empty()
-            && self.dry_run.is_none()
-            && reach_callback(self.program, the_loop.body);
-        is_candidate
-            && self.meets_callback(|this| {
-                this.b.for_range(*rounds.start(), rounds.end() + 1, |n| {
-                    bind(this, n);
-                    this.round(the_loop);
-                });
-            })
-            && !self.meets_callback(|this| _ = this.unroll(the_loop, rounds, bind))
-    }
-
     /// Whether `build` would hand a function to a built-in, by a dry run.
-    fn meets_callback(&mut self, build: impl FnOnce(&mut Self)) -> bool {
+    fn meets_callback(&mut self, build: impl FnOnce(&mut Self) -> Exits) -> bool {
         let unfolded = self.unfolded;
         self.dry_run = Some(false);
         self.in_new_block(build);
         self.unfolded = unfolded;
         self.dry_run.take() == Some(true)
-    }
-
-    /// Lowers the body once for each round of a loop that no jump ends.
-    fn unroll(
-        &mut self,
-        the_loop: Loop<'p>,
-        rounds: RangeInclusive<i64>,
-        bind: &impl Fn(&mut Self, Int<'b>),
-    ) -> Exits {
-        for n in rounds {
-            self.nested(|this| {
-                bind(this, this.b.int(n));
-                this.round(the_loop)
-            });
-        }
-        Exits::FALL
     }
 
     /// Like [`Lowerer::count`], as a `while` that evaluates `last` before each round.
